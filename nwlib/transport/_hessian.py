@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 SMALL = 100  # up to this many columns, a Cholesky factorisation beats conjugate gradients
+CPU_CHUNK = 2**16  # numbers in the kernels that a CPU factorises at once
 
 
 class NeedsFloat64(ArithmeticError):
@@ -24,6 +25,11 @@ def times(matrix: Tensor, vector: Tensor) -> Tensor:
     if len(matrix) == 1:
         return (matrix[0] @ vector[0])[None]
     return (vector[:, None, :] @ matrix.mT)[:, 0]
+
+
+def dot(x: Tensor, y: Tensor) -> Tensor:
+    """Multiply vectors [batch, m] by vectors [batch, m], giving [batch, 1]."""
+    return (x * y).sum(dim=1, keepdim=True)
 
 
 def divide(x: Tensor, mass: Tensor) -> Tensor:
@@ -58,7 +64,14 @@ def solve_hessian(
         solution = _conjugate_gradients(*system, accuracy)
     if solution is None and single:
         raise NeedsFloat64
-    return scale * (_factorise(*system) if solution is None else solution)
+    return scale * (_factorise_in_chunks(*system) if solution is None else solution)
+
+
+def _factorise_in_chunks(kernel: Tensor, *rest: Tensor) -> Tensor:
+    # Small temporaries stay in the cache, and reuse memory that large ones would ask for afresh.
+    size = max(16, CPU_CHUNK // kernel[0].numel()) if kernel.is_cpu else len(kernel)
+    chunks = zip(*(tensor.split(size) for tensor in (kernel, *rest)), strict=True)
+    return torch.cat([_factorise(*chunk) for chunk in chunks])
 
 
 def _factorise(
@@ -66,36 +79,28 @@ def _factorise(
 ) -> Tensor:
     # The floor is far below rounding, and keeps out subnormal numbers, which are very slow.
     s = (kernel * left[:, :, None]).mul_(right[:, None, :]).clamp_(min=1e-60)
-    # Enough damping hides the rounding of single precision. But a very light column needs all the
-    # digits, and one that is far from its mass makes the target overflow.
-    if diagonal.min() > 1 + 1e-4 and right.min() > 1e-6 and target.abs().max() < 1e3:
-        s, diagonal = s.float().clamp_(min=1e-9), diagonal.float()
     matrix = (s.mT @ s).neg_()
     matrix.diagonal(dim1=1, dim2=2).add_(diagonal)
     lower = torch.linalg.cholesky(matrix)
-    half = torch.linalg.solve_triangular(lower, target[:, :, None].to(s.dtype), upper=False)
-    return torch.linalg.solve_triangular(lower.mT, half, upper=True)[:, :, 0].to(target.dtype)
+    half = torch.linalg.solve_triangular(lower, target[:, :, None], upper=False)
+    return torch.linalg.solve_triangular(lower.mT, half, upper=True)[:, :, 0]
 
 
 def _conjugate_gradients(
     kernel: Tensor, left: Tensor, right: Tensor, diagonal: Tensor, target: Tensor, accuracy: Tensor
 ) -> Tensor | None:
     """Return None once this has taken about as long as a factorisation would."""
-
-    def dot(x: Tensor, y: Tensor) -> Tensor:
-        return (x * y).sum(dim=1, keepdim=True)
-
     solution, residual, direction = torch.zeros_like(target), target, target
     size = dot(residual, residual)
-    goal = accuracy**2 * size
+    goal, left_squared = accuracy**2 * size, left * left
     for _ in range(30 + kernel.shape[2] // 8):
-        inner = left * left * times(kernel, (right * direction).to(kernel.dtype))
+        inner = left_squared * times(kernel, (right * direction).to(kernel.dtype))
         image = diagonal * direction - right * times(kernel.mT, inner.to(kernel.dtype))
         length = divide(size * (size > goal), dot(direction, image))
-        solution, residual = solution + length * direction, residual - length * image
+        solution, residual = solution.addcmul(length, direction), residual.addcmul(-length, image)
         previous, size = size, dot(residual, residual)
         if (size <= goal).all():
             # One Jacobi step more repairs the light columns, which the norm hardly sees.
             return solution + residual / diagonal
-        direction = residual + divide(size, previous) * direction
+        direction = residual.addcmul(divide(size, previous), direction)
     return None

@@ -11,7 +11,7 @@ whose gradient is b minus the column sums. A sweep adds log(b / column sums) to 
 import torch
 from torch import Tensor
 
-from nwlib.transport._hessian import SMALL, divide, solve_hessian, times
+from nwlib.transport._hessian import SMALL, dot, solve_hessian, times
 
 REACH = 50.0  # the longest step in v, and how far v may go before the kernel is rebuilt
 FLOOR = -300.0  # smaller exponents change no sum, and exp is slow when it underflows
@@ -54,21 +54,21 @@ class Scaling:
         """Sweep until progress is slow, or at most `stragglers` of the batch are not done."""
         slow = 0.8 if self.b.shape[1] <= SMALL else 0.6  # a factorisation costs many sweeps
         stretch, sweep = torch.ones_like(self.error), self._sweep()
-        while self.steps < max_steps and (active := self.error > tol).sum() > stragglers:
+        while self.steps < max_steps and int((active := self.error > tol).sum()) > stragglers:
             self.steps += 1
-            before, previous = (self.error * active).sum(), sweep
-            self._move_to(self.v + stretch * sweep)
-            if (self.error * active).sum() > slow * before or self.v.abs().max() > REACH:
+            before, previous = float((self.error * active).sum()), sweep
+            self._move_to(self.v.addcmul(stretch, sweep))
+            after = float((self.error * active).sum())
+            if after > slow * before or float(self.v.abs().max()) > REACH:
                 return
             # A sweep falls short. The change since the last one tells by how much.
-            sweep = self._sweep()
-            size = (self.b * previous * previous).sum(dim=1, keepdim=True)
-            change = (self.b * previous * (previous - sweep)).sum(dim=1, keepdim=True)
-            stretch = divide(stretch * size, change).clamp(1, 2)
+            sweep, weighted = self._sweep(), self.b * previous
+            size, change = dot(weighted, previous), dot(weighted, previous - sweep)
+            stretch = (stretch * size / change).nan_to_num_(posinf=1).clamp_(1, 2)
 
     def _sweep(self) -> Tensor:
         """Return the change in v that gives each column its mass, before the rows react."""
-        return torch.where(self.b > 0, self.b / self.columns, 1).log().clamp(-REACH, REACH)
+        return (self.b / self.columns).log_().nan_to_num_().clamp_(-REACH, REACH)  # 0 if empty
 
     def finish(self) -> None:
         """Give every column its exact mass, also one too light to show in the error.
@@ -128,7 +128,7 @@ class Scaling:
 
     def _search(self, direction: Tensor) -> Tensor:
         """Halve the step until the dual rises by a fair share of what its slope promises."""
-        slope = ((self.b - self.columns) * direction).sum(dim=1, keepdim=True)
+        slope = dot(self.b - self.columns, direction)
         length = torch.ones_like(slope)
         while True:
             step = length * direction

@@ -58,7 +58,10 @@ class Problem:
             plan = plan * self.total[:, None, None]
             g = g - self.epsilon * self.total.log()[:, None]  # a_i b_j holds the total twice
         cost = self.cost.nan_to_num(posinf=0.0) if self.has_forbidden else self.cost
-        transport_cost = (plan.flatten(1)[:, None, :] @ cost.flatten(1)[:, :, None])[:, 0, 0]
+        if cost.shape[1:].numel() <= 4096:
+            transport_cost = (plan * cost).sum(dim=(1, 2))
+        else:  # slower on small tables, but it needs no third one
+            transport_cost = (plan.flatten(1)[:, None, :] @ cost.flatten(1)[:, :, None])[:, 0, 0]
         plan, f, g, transport_cost = (
             deliver(unflatten(tensor), self.placement) for tensor in (plan, f, g, transport_cost)
         )
@@ -138,7 +141,9 @@ def _refuse(rule: str, tensor: Tensor, bad: Tensor) -> None:
 def _as_mass(name: str, mass: Tensor, axis: str, size: int, cost: Tensor) -> Tensor:
     require_shape(name, mass, batch=True, **{axis: size})
     mass = _like(mass, cost.dtype, cost.device)
-    _refuse(f"{name} must be finite and not negative", mass, ~(mass.isfinite() & (mass >= 0)))
+    least, most = map(float, mass.detach().aminmax())
+    if not 0 <= least <= most < math.inf:
+        _refuse(f"{name} must be finite and not negative", mass, ~(mass.isfinite() & (mass >= 0)))
     total = mass.sum(dim=-1)
     _refuse(f"{name} must have a positive, finite total", total, (total == 0) | total.isinf())
     return mass

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from nwlib.transport import sinkhorn, sinkhorn_sweeps
+from nwlib.transport._hessian import CPU_CHUNK
 from tests.devices import DEVICES, only_input_device
 
 DTYPES = [(torch.float64, 1e-6), (torch.float32, 2e-3)]
@@ -137,3 +138,14 @@ def test_rough_newton_directions_still_reach_full_precision():
     peer = ot.sinkhorn(*arrays, 0.005, numItermax=100_000, stopThr=1e-14)
     plan = sinkhorn(cost, epsilon=0.005, tol=1e-12).plan
     assert (plan - torch.from_numpy(peer)).abs().sum() < 1e-9
+
+
+def test_a_batch_of_several_chunks_keeps_its_problems_apart():
+    count = 2 * CPU_CHUNK // 32**2 + 3
+    generator = torch.Generator().manual_seed(0)
+    x, y = torch.rand(2, count, 32, 2, dtype=torch.float64, generator=generator)
+    cost, mass = torch.cdist(x, y).square(), torch.full([32], 1 / 32, dtype=torch.float64).numpy()
+    plans = sinkhorn(cost, epsilon=0.02, tol=1e-12).plan
+    for k in (0, count // 2, count - 1):
+        peer = ot.sinkhorn(mass, mass, cost[k].numpy(), 0.02, numItermax=100_000, stopThr=1e-14)
+        assert (plans[k] - torch.from_numpy(peer)).abs().sum() < 1e-9
