@@ -10,7 +10,7 @@ from torch import Tensor
 from nwlib._inputs import Progress
 
 # Numbers per block. A CPU wants a block to fit in its cache, and a GPU wants few, large steps.
-CPU_BLOCK = 2**19
+CPU_BLOCK = 2**18
 GPU_BLOCK = 2**24
 
 

@@ -63,7 +63,9 @@ class ErrorCurve:
     def __init__(self, problem: Problem, h: Tensor, columns: list[int], tally: Tally) -> None:
         self.problem, self.h, self.columns, self.tally = problem, h, columns, tally
         self.others = [column for column in range(len(h)) if column not in columns]
-        self.blocks = split(problem.x[:, columns[0]].argsort(), 4 * problem.x.numel())
+        self.blocks = split(problem.x[:, columns[0]].argsort(), 2 * problem.x.numel())
+        # One table serves every block and every t: it stays in the cache, and fresh memory is slow.
+        self.scratch = h.new_empty(len(problem.x) * len(self.blocks[0]))
         small = len(problem.x) ** 2 <= CACHE
         self.cache = [self._prepare(rows) for rows in self.blocks] if small else None
 
@@ -76,7 +78,7 @@ class ErrorCurve:
         totals = torch.zeros_like(squares)
         for fixed, varying, closest, values, truth in self.cache or map(self._prepare, self.blocks):
             counts = torch.searchsorted(closest, reach * squares, right=True).tolist()
-            scratch = torch.empty_like(varying)  # one table serves every t, and stays in the cache
+            scratch = self.scratch[: varying.numel()].view_as(varying)
             sums = values.new_empty(len(factors), len(values), truth.shape[1])  # [t, p + 1, rows]
             for t, count, out in zip(factors, counts, sums, strict=True):
                 scores = torch.mul(varying[:count], -1 / t**2, out=scratch[:count])  # minus gaps

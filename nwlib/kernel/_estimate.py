@@ -27,9 +27,12 @@ def estimate(
         return weights(queries[rows], x, h, kernel, rows if leave_one_out else None) @ y
 
     def attention(rows: Tensor, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        scores = leave_out(queries[rows] @ keys.T, rows if leave_one_out else None, -math.inf)
-        scores -= scores.detach().amax(dim=1, keepdim=True)
-        sums = exp2_(scores) @ values.T
+        scores = leave_out(queries[rows] @ keys, rows if leave_one_out else None, -math.inf)
+        if tame:
+            heights = scores.exp2_()
+        else:
+            heights = exp2_(scores.sub_(scores.detach().amax(dim=1, keepdim=True)))
+        sums = (values @ heights.T).T  # several times faster than heights @ values.T
         return sums[:, :-1] / sums[:, -1:]
 
     rows = torch.arange(len(queries), device=x.device)
@@ -49,11 +52,12 @@ def estimate(
         scaled_x = (x - centre) / h
         operands = [
             _append_ones(scaled_queries) / math.log(2),  # 2^(s / log 2) = exp(s)
-            torch.cat([scaled_x, -scaled_x.square().sum(dim=1, keepdim=True) / 2], dim=1),
+            torch.cat([scaled_x.T, -scaled_x.square().sum(dim=1)[None] / 2]),
             _append_ones(y).T.contiguous(),  # the ones add up the denominator
         ]
         if size[near].max() * torch.finfo(placement.working_dtype).eps <= tolerance:
             operands = [placement.to_working(operand) for operand in operands]
+        tame = _is_tame(scaled_queries, scaled_x, y, operands[0].dtype)
         blocks = split(rows[near].to(operands[0].device), len(x))
         result[near] = blockwise(attention, blocks, tally, *operands).to(x.device).double()
     if not near.all():
@@ -68,6 +72,18 @@ def _size_of_terms(queries: Tensor, x: Tensor) -> Tensor:
     # The second shortest, because the shortest may be the point that is left out.
     size = (queries.norm(dim=1) + lengths[:2].max()).square()
     return size.where(lengths[-1] < 1e15, math.inf)  # longer points would overflow float32
+
+
+@torch.no_grad()
+def _is_tame(queries: Tensor, x: Tensor, y: Tensor, dtype: torch.dtype) -> bool:
+    """Whether every weight, and its product with y, is far from overflow and underflow as it is.
+
+    Then nothing need be subtracted from the scores, which saves three passes over them.
+    """
+    q, longest = queries.norm(dim=1).max(), x.norm(dim=1).max()
+    scales = y.abs().amax(dim=0)
+    exponent = q * longest + longest**2 / 2 + scales.where(scales > 0, 1).log().abs().max()
+    return bool(exponent < 0.4 * math.log(torch.finfo(dtype).max))
 
 
 def _append_ones(matrix: Tensor) -> Tensor:

@@ -34,6 +34,19 @@ def test_equals_the_plain_formula(kernel, seed, any_blocks):
     assert_close(leave_one_out_error(x, y, **options), plain_error(x, y, h, kernel))
 
 
+@pytest.mark.parametrize("dtype, digits", [(torch.float32, 4), (torch.float64, 10)])
+@pytest.mark.parametrize("share", [-0.9, -0.3, 0, 0.3, 0.9])
+def test_no_size_of_scores_or_responses_overflows(dtype, digits, share):
+    """Small scores are exponentiated without a shift. This walks across that limit."""
+    scale = torch.finfo(dtype).max ** share
+    x, y = normal(30, 2, seed=0).to(dtype), (1 + uniform(30, seed=1)).to(dtype)
+    queries = 2 * normal(10, 2, seed=2).to(dtype)
+    for h in np.geomspace(0.05, 3, 25):
+        expected = plain_weights(queries.double(), x.double(), h, "gaussian") @ y.double()
+        found = nadaraya_watson(queries, x, y * scale, bandwidth=h.item()).double() / scale
+        torch.testing.assert_close(found, expected, rtol=10**-digits, atol=0)
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_equals_statsmodels():
     x, y, queries = normal(60, 3, seed=0), normal(60, seed=1), normal(20, 3, seed=2)
