@@ -58,7 +58,8 @@ class Speed:
         race = self.prepare(device)
         race.verify(race.ours(), race.peer())  # this also warms both up
         pairs = [
-            (_seconds(race.ours, device), _seconds(race.peer, device)) for _ in range(self.repeats)
+            (_own_seconds(race.ours, device), _own_seconds(race.peer, device))
+            for _ in range(self.repeats)
         ]
         ours, peer = (statistics.median(times) for times in zip(*pairs, strict=True))
         ratio = peer / ours
@@ -102,6 +103,16 @@ class Memory:
 def _resident_bytes(field: str) -> int:
     lines = Path("/proc/self/status").read_bytes().splitlines()
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field.encode()))
+
+
+def _own_seconds(call: Callable[[], Any], device: torch.device) -> float:
+    """Time a call, and if it is short, time it again in place of that.
+
+    The first call after the other side's pays to give that side's memory back to the system. After
+    a gigabyte this takes a tenth of a second, which can be longer than the call itself.
+    """
+    first = _seconds(call, device)
+    return _seconds(call, device) if first < 1 else first
 
 
 def _seconds(call: Callable[[], Any], device: torch.device) -> float:
