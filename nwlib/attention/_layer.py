@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from nwlib._arguments import as_count
 from nwlib._inputs import ArrayLike
 from nwlib.attention._arguments import (
     batches_of,
@@ -107,8 +107,8 @@ class MultiHeadAttention(nn.Module):
         dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
-        self.d_model = _size("d_model", d_model)
-        self.num_heads = _size("num_heads", num_heads)
+        self.d_model = as_count("d_model", d_model)
+        self.num_heads = as_count("num_heads", num_heads)
         if head_dim is None and d_model % num_heads:
             raise ValueError(
                 f"num_heads = {num_heads} does not divide d_model = {d_model}. "
@@ -289,6 +289,7 @@ class MultiHeadAttention(nn.Module):
         return layer
 
     def extra_repr(self) -> str:
+        """Return the sizes that ``print`` shows."""
         return f"d_model={self.d_model}, num_heads={self.num_heads}, head_dim={self.head_dim}"
 
     def _split(self, rows: Tensor) -> Tensor:
@@ -335,13 +336,8 @@ class MultiHeadAttention(nn.Module):
         return q, k, v, visibility.for_every_head(), stain
 
 
-def _size(name: str, size: int | None, default: int | None = None) -> int:
-    size = default if size is None else size
-    if isinstance(size, bool) or not isinstance(size, Integral):
-        raise TypeError(f"{name} must be an integer, but it is {size!r}. Divide with //, not /.")
-    if size < 1:
-        raise ValueError(f"{name} must be at least 1, but it is {size}.")
-    return int(size)
+def _size(name: str, size: int | None, default: int) -> int:
+    return default if size is None else as_count(name, size)
 
 
 def _with_width(name: str, given: dict[str, Tensor], option: str, width: int) -> Tensor:
