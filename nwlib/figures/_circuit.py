@@ -31,15 +31,23 @@ def circuit_tables(
     The figure's function returns them beside its other tables, as in
     ``{**circuit_tables("circuit", circuit), "weights": cells(weights)}``.
 
-    Args:
-        name: The name given to :func:`circuit_diagram`.
-        circuit: At most 100 gates and 300 edges. A phone has room for about seven gates of one
-            depth. With more, everything is drawn smaller.
-        values: Values to print under some or all of the gates, by id.
-        done: The ids of the gates that are finished. They are shaded, and the others are dashed.
-        pointed: What to point at: ids of gates, and pairs ``(id, r)`` for the r-th edge into a
-            gate, counted from 1.
+    Parameters
+    ----------
+    name
+        The name given to :func:`circuit_diagram`.
+    circuit
+        At most 100 gates and 300 edges. A phone has room for about seven gates of one
+        depth. With more, everything is drawn smaller.
+    values
+        Values to print under some or all of the gates, by id.
+    done
+        The ids of the gates that are finished. They are shaded, and the others are dashed.
+    pointed
+        What to point at: ids of gates, and pairs ``(id, r)`` for the r-th edge into a
+        gate, counted from 1.
 
+    Examples
+    --------
     >>> from nwlib.circuits import Circuit
     >>> square = Circuit.parse("x*x")
     >>> tables = circuit_tables("square", square, values=square.values({"x": 3}))
@@ -81,7 +89,7 @@ def circuit_tables(
     return {
         f"{name} gates": {column: [gate[column] for gate in gates] for column in gates[0]},
         f"{name} wires": {column: [wire[column] for wire in wires] for column in _WIRE_COLUMNS},
-        f"{name} key": {"text": [f"Small number: id; {key}"], "y": [y[-1] + foot + 16]},
+        f"{name} key": {"text": [f"Small number: name; {key}"], "y": [y[-1] + foot + 16]},
     }
 
 

@@ -57,14 +57,19 @@ def heat_map(
             scale |= {"scheme": "blueorange", "domainMid": 0, "reverse": True}
     axis = {"ticks": False, "domain": False, "labelPadding": 4, "labelOverlap": True}
     # Numbers stand upright. Words are turned, so that none has to be left out.
-    angle = alt.expr("length(domain('x')) && isNaN(+domain('x')[0]) ? 270 : 0")
+    words = "length(domain('x')) && isNaN(+domain('x')[0])"
+    turn = {
+        "labelAngle": alt.expr(f"{words} ? 270 : 0"),
+        "labelAlign": alt.expr(f"{words} ? 'right' : 'center'"),
+        "labelBaseline": alt.expr(f"{words} ? 'middle' : 'top'"),
+    }
     return (
         alt.Chart(alt.NamedData(table), height=height, **({"title": title} if title else {}))
         # A NaN is made invisible. Dropping it could move its row or column to the end.
         .mark_rect(invalid=None)
         .encode(
             opacity=alt.condition("isValid(datum.value)", alt.value(1), alt.value(0)),
-            x=alt.X("column:O", title=x, sort=None, axis=alt.Axis(labelAngle=angle, **axis)),
+            x=alt.X("column:O", title=x, sort=None, axis=alt.Axis(**turn, **axis)),
             y=alt.Y("row:O", title=y, sort=None, axis=alt.Axis(**axis)),
             color=alt.Color("value:Q", title=value, scale=alt.Scale(**scale)).legend(
                 gradientLength=140, gradientThickness=10, titleOrient="left", format=".6~g"

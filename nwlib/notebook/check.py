@@ -180,10 +180,14 @@ def _within(
     with np.errstate(divide="ignore", invalid="ignore"):
         excess = np.where(left == right, 0.0, (left - right) / unit)
     if _known(relation) == "==":
-        return np.abs(excess) <= allowance, f"largest gap {np.abs(excess).max():.2g}"
+        return np.abs(excess) <= allowance, f"largest gap {_two_digits(np.abs(excess).max())}"
     margin = excess if ">" in relation else -excess
     holds = margin >= -allowance if "=" in relation else margin > allowance
-    return holds, f"least margin {margin.min() + 0.0:.2g}"
+    return holds, f"least margin {_two_digits(margin.min() + 0.0)}"
+
+
+def _two_digits(number: float) -> str:
+    return f"{float(f'{number:.2g}'):g}"  # 130, and not 1.3e+02
 
 
 def _conclude(record: Record, holds: Any, sides: list[np.ndarray], relation: str) -> None:
