@@ -41,6 +41,9 @@ sphinx:
     myst_heading_anchors: 3
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
+    nb_merge_streams: true
+    napoleon_use_ivar: true
+    napoleon_use_param: false
     napoleon_use_rtype: false
     # All statements of a chapter share one counter.
     prf_realtyp_to_countertyp:

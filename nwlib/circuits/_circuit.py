@@ -20,12 +20,18 @@ FAN_IN_CLASSES = ("bounded", "semi-unbounded", "unbounded")
 class Gate:
     """One node of a circuit.
 
-    Attributes:
-        kind: ``"input"``, ``"constant"``, ``"add"``, ``"mul"`` or ``"sign"`` (-1, 0 or 1).
-        operands: The ids of the gates that it reads, in order. They may repeat, as in ``x*x``.
-            A sum or a product has one or more, a sign gate one, and the other two kinds none.
-        label: An input's name, or a constant's value, which is stored as a ``Fraction``.
+    Attributes
+    ----------
+    kind
+        ``"input"``, ``"constant"``, ``"add"``, ``"mul"`` or ``"sign"`` (-1, 0 or 1).
+    operands
+        The ids of the gates that it reads, in order. They may repeat, as in ``x*x``.
+        A sum or a product has one or more, a sign gate one, and the other two kinds none.
+    label
+        An input's name, or a constant's value, which is stored as a ``Fraction``.
 
+    Examples
+    --------
     >>> Gate("constant", label="0.1").label
     Fraction(1, 10)
     """
@@ -59,15 +65,23 @@ class Gate:
 class Circuit:
     """A directed acyclic graph of gates, some of which are its outputs. It never changes.
 
-    Args:
-        gates: Each gate under its id. Ids are any integers, in any order.
-        outputs: The ids of the gates whose values :meth:`evaluate` returns.
+    Parameters
+    ----------
+    gates
+        Each gate under its id. Ids are any integers, in any order.
+    outputs
+        The ids of the gates whose values :meth:`evaluate` returns.
 
-    Attributes:
-        inputs: The names of the inputs, in the order of ``gates``.
-        depths: Each gate's depth: 0 for an input or a constant, and otherwise one more than that
-            of its deepest operand. Every gate is listed after its operands.
+    Attributes
+    ----------
+    inputs
+        The names of the inputs, in the order of ``gates``.
+    depths
+        Each gate's depth: 0 for an input or a constant, and otherwise one more than that
+        of its deepest operand. Every gate is listed after its operands.
 
+    Examples
+    --------
     >>> square = Circuit({7: Gate("mul", (3, 3)), 3: Gate("input", label="x")}, outputs=[7])
     >>> square
     <Circuit of size 2 and depth 1, with inputs ('x',) and 1 output>
@@ -117,10 +131,14 @@ class Circuit:
         ``a/2``             ``a`` times the constant 1/2. The divisor must be a number.
         ==================  ==================================================================
 
-        Raises:
-            ValueError: With the place of the fault and what to type. The limits are 10,000
-                characters, 50 nested brackets, exponents from 1 to 1,000, and 4,000 digits.
+        Raises
+        ------
+        ValueError
+            With the place of the fault and what to type. The limits are 10,000
+            characters, 50 nested brackets, exponents from 1 to 1,000, and 4,000 digits.
 
+        Examples
+        --------
         >>> circuit = Circuit.parse("x*y + sign(x - 3)")
         >>> circuit.depth, circuit.evaluate({"x": 2, "y": 5})
         (3, (Fraction(9, 1),))
@@ -175,15 +193,20 @@ class Circuit:
     def evaluate(self, inputs: Mapping[str, Any], *, over: Semiring = RATIONAL) -> tuple[Any, ...]:
         """Return the value of each output: a ``Fraction``, unless ``over`` is another semiring.
 
-        Args:
-            inputs: A value for each input's name, and for no other name. It is an integer, a
-                ``Fraction``, a string such as ``"0.1"`` or ``"2/3"``, or a finite float. A float
-                stands for the decimal that it prints as, so ``0.1`` is exactly 1/10.
-            over: What the gates mean.
+        Parameters
+        ----------
+        inputs
+            A value for each input's name, and for no other name. It is an integer, a
+            ``Fraction``, a string such as ``"0.1"`` or ``"2/3"``, or a finite float. A float
+            stands for the decimal that it prints as, so ``0.1`` is exactly 1/10.
+        over
+            What the gates mean.
 
-        Raises:
-            ValueError: If an input is missing or unknown, if a gate has no meaning in the
-                semiring, or if a numerator or a denominator passes 4,000 digits on the way.
+        Raises
+        ------
+        ValueError
+            If an input is missing or unknown, if a gate has no meaning in the
+            semiring, or if a numerator or a denominator passes 4,000 digits on the way.
         """
         values = self.values(inputs, over=over)
         return tuple(values[output] for output in self.outputs)

@@ -27,18 +27,28 @@ def compile_transformer(
     Only sums have more than two operands. The depth has a bound that does not depend on n, and the
     size is O(n^3), since every query compares every two keys.
 
-    Args:
-        transformer: Any transformer without product pooling.
-        n: The number of tokens.
-        outputs: The slots wanted, by default all. The circuit's outputs are these slots of the
-            first token, then of the second, and so on.
+    Parameters
+    ----------
+    transformer
+        Any transformer without product pooling.
+    n
+        The number of tokens.
+    outputs
+        The slots wanted, by default all. The circuit's outputs are these slots of the
+        first token, then of the second, and so on.
 
-    Returns:
+    Returns
+    -------
+    Circuit
         A circuit whose input ``v_3`` is the slot v of token 3, from 0. See :func:`token_inputs`.
 
-    Raises:
-        ValueError: If a head pools by product, or if more than 500,000 comparisons are needed.
+    Raises
+    ------
+    ValueError
+        If a head pools by product, or if more than 500,000 comparisons are needed.
 
+    Examples
+    --------
     >>> from nwlib.circuits import Layer
     >>> largest = Layer({"z": Head(lambda x, y: y.v, ["v"])}, lambda x, z: {"v": z.v})
     >>> circuit = compile_transformer(Transformer(["v"], [largest]), 3)

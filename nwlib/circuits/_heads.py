@@ -18,13 +18,20 @@ Matrix = list[list[Fraction]]
 class DotProduct:
     """The score (x W_Q) . (y W_K) of a query token x for a key token y. Tokens are rows.
 
-    Args:
-        query: The columns of W_Q, one for each coordinate of the query. A column maps slots to
-            their weights, and leaves zeros out.
-        key: The columns of W_K, as many as those of W_Q.
+    Parameters
+    ----------
+    query
+        The columns of W_Q, one for each coordinate of the query. A column maps slots to
+        their weights, and leaves zeros out.
+    key
+        The columns of W_K, as many as those of W_Q.
 
+    Notes
+    -----
     This score is 2 x.p y.s - x.one y.s2. If s2 holds s^2, it is largest where y.s = x.p.
 
+    Examples
+    --------
     >>> look_up = DotProduct(query=[{"p": 2}, {"one": -1}], key=[{"s": 1}, {"s2": 1}])
     >>> w_q, w_k = look_up.matrices(["s", "p", "one", "s2"])
     >>> [[int(weight) for weight in row] for row in w_q]
@@ -65,13 +72,19 @@ class DotProduct:
 class Head:
     """For each query, find the keys of the highest score, and pool some of their slots.
 
-    Args:
-        score: A :class:`DotProduct`, or a function ``score(x, y)`` of a query and a key. The
-            function runs once, on wires such as ``x.p`` and ``y.s``, and is kept as a circuit.
-        reads: The slots to pool, each on its own.
-        pooling: ``"average"`` or ``"product"`` of all the winners, or the ``"leftmost"`` or
-            ``"rightmost"`` winner alone. The product is plain: no root is taken.
+    Parameters
+    ----------
+    score
+        A :class:`DotProduct`, or a function ``score(x, y)`` of a query and a key. The
+        function runs once, on wires such as ``x.p`` and ``y.s``, and is kept as a circuit.
+    reads
+        The slots to pool, each on its own.
+    pooling
+        ``"average"`` or ``"product"`` of all the winners, or the ``"leftmost"`` or
+        ``"rightmost"`` winner alone. The product is plain: no root is taken.
 
+    Examples
+    --------
     >>> Head(lambda x, y: y.v, ["v"], "leftmost").score  # attend to the largest v
     <Circuit of size 1 and depth 0, with inputs ('y.v',) and 1 output>
     """

@@ -36,11 +36,16 @@ class TransformerModule(nn.Module):
     - **Overflow.** In every product an exact 0 wins, also over infinity and NaN. So overflow in a
       branch that is switched off does no harm. A 0 that comes from underflow wins as well.
 
-    Args:
-        transformer: The transformer to run.
-        temperature: If given, softmax(score / temperature) replaces the hard maximum. Its limit
-            at temperature 0 is average pooling, so every head must pool by ``"average"``.
+    Parameters
+    ----------
+    transformer
+        The transformer to run.
+    temperature
+        If given, softmax(score / temperature) replaces the hard maximum. Its limit
+        at temperature 0 is average pooling, so every head must pool by ``"average"``.
 
+    Examples
+    --------
     >>> from nwlib.circuits import Circuit, Construction
     >>> construction = Construction("average", depth=2)
     >>> circuits = [Circuit.parse("(x + 4) * 2"), Circuit.parse("x * x")]

@@ -26,18 +26,28 @@ def random_circuit(
     and come in no order. The outputs are the gates that nothing reads, inputs and constants aside,
     and sometimes one more.
 
-    Args:
-        depth: The depth, from 0.
-        seed: An integer, or a ``random.Random`` to draw from.
-        fan_in: ``"semi-unbounded"`` gives every product two operands. With ``"bounded"`` and
-            ``"unbounded"``, products are drawn as sums are.
-        max_fan_in: A sum has from 1 to this many operands. By default it is 2 for ``"bounded"``
-            and otherwise 4.
-        signs: Whether there may be sign gates.
-        width: The most gates at each depth from 1.
-        inputs: The number of inputs, named ``x1``, ``x2`` and so on. There are also one or two
-            constants.
+    Parameters
+    ----------
+    depth
+        The depth, from 0.
+    seed
+        An integer, or a ``random.Random`` to draw from.
+    fan_in
+        ``"semi-unbounded"`` gives every product two operands. With ``"bounded"`` and
+        ``"unbounded"``, products are drawn as sums are.
+    max_fan_in
+        A sum has from 1 to this many operands. By default it is 2 for ``"bounded"``
+        and otherwise 4.
+    signs
+        Whether there may be sign gates.
+    width
+        The most gates at each depth from 1.
+    inputs
+        The number of inputs, named ``x1``, ``x2`` and so on. There are also one or two
+        constants.
 
+    Examples
+    --------
     >>> circuit = random_circuit(depth=3, seed=0, signs=True)
     >>> circuit.depth, circuit.fan_in("mul") in (0, 2), sorted(circuit.inputs)
     (3, True, ['x1', 'x2'])

@@ -29,16 +29,25 @@ class Semiring:
     Only the first has a sign. The laws of a semiring are assumed, not checked. Its zero and one
     are not needed, since no sum or product is empty.
 
-    Attributes:
-        name: Its name in error messages.
-        add: The sum of two elements.
-        mul: The product of two elements.
-        constant: Turns a constant's ``Fraction`` into an element, or raises ``ValueError``.
-            Without it, constant gates are refused.
-        sign: The sign of an element. Without it, sign gates are refused.
-        read: Takes a description of an input, for errors, and its value. Returns an element. By
-            default values are used as they are.
+    Attributes
+    ----------
+    name
+        Its name in error messages.
+    add
+        The sum of two elements.
+    mul
+        The product of two elements.
+    constant
+        Turns a constant's ``Fraction`` into an element, or raises ``ValueError``.
+        Without it, constant gates are refused.
+    sign
+        The sign of an element. Without it, sign gates are refused.
+    read
+        Takes a description of an input, for errors, and its value. Returns an element. By
+        default values are used as they are.
 
+    Examples
+    --------
     >>> from nwlib.circuits import Circuit
     >>> routes, roads = Circuit.parse("a*b + c"), {"a": 2, "b": 3, "c": 7}
     >>> routes.evaluate(roads, over=TROPICAL)

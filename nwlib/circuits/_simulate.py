@@ -56,15 +56,23 @@ class Construction:
     cnt         0                                           0
     =========== =========================================== ==============================
 
-    Args:
-        name: A name from the first table.
-        depth: K.
-        fan_in: The bound b for ``"leftmost"`` and ``"rightmost"``, by default 2. Every second
-            layer has b heads.
+    Parameters
+    ----------
+    name
+        A name from the first table.
+    depth
+        The bound K on the depth of a circuit.
+    fan_in
+        The bound b for ``"leftmost"`` and ``"rightmost"``, by default 2. Every second
+        layer has b heads.
 
-    Attributes:
-        transformer: The :class:`Transformer`.
+    Attributes
+    ----------
+    transformer
+        The :class:`Transformer`.
 
+    Examples
+    --------
     >>> construction = Construction("product", depth=2)
     >>> construction.transformer
     <Transformer of dimension 7, with 4 layers>
@@ -156,10 +164,14 @@ class Construction:
 class Simulation:
     """What :func:`simulate` returns.
 
-    Attributes:
-        outputs: The value of each output, as :meth:`Circuit.evaluate` gives it.
-        states: The tokens and the attention: entry l is the :class:`State` after l layers, from 0.
-        construction: The :class:`Construction` that ran.
+    Attributes
+    ----------
+    outputs
+        The value of each output, as :meth:`Circuit.evaluate` gives it.
+    states
+        The tokens and the attention: entry l is the :class:`State` after l layers, from 0.
+    construction
+        The :class:`Construction` that ran.
     """
 
     outputs: tuple[Any, ...]
@@ -186,19 +198,29 @@ def simulate(
 ) -> Simulation:
     """Evaluate a circuit exactly, by running a transformer on its tokens.
 
-    Args:
-        circuit: A circuit in the class of the construction.
-        inputs: As for :meth:`Circuit.evaluate`. Values may also be SymPy expressions.
-        construction: ``"average"``, ``"product"``, ``"leftmost"`` or ``"rightmost"``: see
-            :class:`Construction`.
-        depth: The depth K for which the transformer is built. By default, that of the circuit.
-        fan_in: The bound on fan-in for ``"leftmost"`` and ``"rightmost"``, by default 2.
+    Parameters
+    ----------
+    circuit
+        A circuit in the class of the construction.
+    inputs
+        As for :meth:`Circuit.evaluate`. Values may also be SymPy expressions.
+    construction
+        ``"average"``, ``"product"``, ``"leftmost"`` or ``"rightmost"``: see
+        :class:`Construction`.
+    depth
+        The depth K for which the transformer is built. By default, that of the circuit.
+    fan_in
+        The bound on fan-in for ``"leftmost"`` and ``"rightmost"``, by default 2.
 
-    Raises:
-        ValueError: If the circuit is outside the class or too deep, or if a token would hold more
-            than 4,000 digits. Until its turn comes, a gate computes on unfinished values. These
-            can pass the limit although no value of the circuit does.
+    Raises
+    ------
+    ValueError
+        If the circuit is outside the class or too deep, or if a token would hold more
+        than 4,000 digits. Until its turn comes, a gate computes on unfinished values. These
+        can pass the limit although no value of the circuit does.
 
+    Examples
+    --------
     >>> run = simulate(Circuit.parse("x*y + sign(x - 3)"), {"x": 2, "y": 5})
     >>> run.outputs
     (Fraction(9, 1),)

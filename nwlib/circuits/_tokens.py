@@ -18,10 +18,13 @@ class State:
 
     A value is an ``int`` if it is whole, and otherwise a ``Fraction`` or a SymPy expression.
 
-    Attributes:
-        columns: For each slot, its value in every token.
-        attention: ``attention[head][i]`` lists the positions, from 0, that the head pooled for
-            token i. It is empty before the first layer.
+    Attributes
+    ----------
+    columns
+        For each slot, its value in every token.
+    attention
+        ``attention[head][i]`` lists the positions, from 0, that the head pooled for
+        token i. It is empty before the first layer.
     """
 
     columns: Mapping[str, Column]

@@ -17,13 +17,19 @@ from nwlib.circuits._tracing import QUERY, apply, slots_read, trace_activation
 class Layer:
     """Some heads, and then one activation that is applied to each token on its own.
 
-    Args:
-        heads: Each :class:`Head` under its name.
-        activation: A function of the token ``x`` and, by name, of what each head pooled. It
-            returns the slots that change. It runs once, on wires, and is kept as a circuit: it
-            may add, subtract, multiply and take signs, but it cannot divide or branch.
-        writes: Only if `activation` is a circuit already: the slot of each output.
+    Parameters
+    ----------
+    heads
+        Each :class:`Head` under its name.
+    activation
+        A function of the token ``x`` and, by name, of what each head pooled. It
+        returns the slots that change. It runs once, on wires, and is kept as a circuit: it
+        may add, subtract, multiply and take signs, but it cannot divide or branch.
+    writes
+        Only if `activation` is a circuit already: the slot of each output.
 
+    Examples
+    --------
     >>> everyone = Head(lambda x, y: 0, ["v"])
     >>> centre = Layer({"mean": everyone}, lambda x, mean: {"v": x.v - mean.v})
     >>> centre.run([{"v": 1}, {"v": 2}, {"v": 6}]).tokens
@@ -69,10 +75,15 @@ class Layer:
 class Transformer:
     """Layers that act on tokens with named slots. Nothing in it depends on the number of tokens.
 
-    Args:
-        slots: The names of a token's coordinates.
-        layers: The layers, in order. The same one may come several times.
+    Parameters
+    ----------
+    slots
+        The names of a token's coordinates.
+    layers
+        The layers, in order. The same one may come several times.
 
+    Examples
+    --------
     >>> largest = Layer({"z": Head(lambda x, y: y.v, ["v"])}, lambda x, z: {"top": z.v})
     >>> states = Transformer(["v", "top"], [largest]).run([{"v": v, "top": 0} for v in (7, 2, 7)])
     >>> states[1].columns["top"], states[1].attention["z"][0]
@@ -112,14 +123,18 @@ class Transformer:
 
         Each layer takes time and memory O(n^2) at most, for n tokens.
 
-        Args:
-            tokens: One dictionary for each token, with a value for every slot. Numbers are read
-                as by :meth:`Circuit.evaluate`. A slot on which no score depends may also hold
-                SymPy expressions, whose sign is ``sympy.sign``.
+        Parameters
+        ----------
+        tokens
+            One dictionary for each token, with a value for every slot. Numbers are read
+            as by :meth:`Circuit.evaluate`. A slot on which no score depends may also hold
+            SymPy expressions, whose sign is ``sympy.sign``.
 
-        Raises:
-            ValueError: If a token would hold a number of more than 4,000 digits. Inside a layer,
-                such a number does no harm if it is then multiplied by 0.
+        Raises
+        ------
+        ValueError
+            If a token would hold a number of more than 4,000 digits. Inside a layer,
+            such a number does no harm if it is then multiplied by 0.
         """
         require_slots(tokens, self.slots)
         columns = {}

@@ -26,7 +26,8 @@ def head_predictions(
 ) -> Tensor:
     r"""Return each head's Nadaraya-Watson estimate at each query.
 
-    .. math:: \hat f_j(q) = \frac{\sum_i K(q W_j, x_i W_j)\, y_i}{\sum_i K(q W_j, x_i W_j)}
+    .. math:: \hat f_j(q) = \frac{\sum_i \kappa(q W_j, x_i W_j)\, y_i}
+        {\sum_i \kappa(q W_j, x_i W_j)}
 
     The leading dimensions of the four arrays, such as one of trials, broadcast. The weights are
     never all stored.
@@ -44,7 +45,7 @@ def head_predictions(
     bandwidth : number or [heads]
         The positive length :math:`h`: one for all heads, or one for each.
     kernel : str
-        ``"gaussian"`` is :math:`K(u, v) = \exp(-\|u - v\|^2 / 2h^2)`, and ``"dot"`` is
+        ``"gaussian"`` is :math:`\kappa(u, v) = \exp(-\|u - v\|^2 / 2h^2)`, and ``"dot"`` is
         :math:`\exp(u \cdot v / h^2)`.
     progress : callable, optional
         Called as ``progress(done, total)`` after each block of queries.
@@ -113,7 +114,7 @@ def head_smoothers(
 ) -> Tensor:
     r"""Return each head's weights on the points, so that its predictions are ``S[j] @ y``.
 
-    .. math:: (S_j)_{qi} = \frac{K(q W_j, x_i W_j)}{\sum_l K(q W_j, x_l W_j)}
+    .. math:: (S_j)_{qi} = \frac{\kappa(q W_j, x_i W_j)}{\sum_l \kappa(q W_j, x_l W_j)}
 
     Parameters
     ----------

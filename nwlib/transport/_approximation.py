@@ -15,15 +15,15 @@ from nwlib.transport._measures import log_mass, require_all
 def cost_for_plan(plan: ArrayLike, *, epsilon: float, mixing: float = 0.0) -> Tensor:
     r"""Return a cost whose Sinkhorn plan is `plan`, mixed with the product of its marginals.
 
-    With a and b the row and column sums of :math:`\pi`, and :math:`\delta` the mixing,
+    With a and b the row and column sums of :math:`\pi`, and t the mixing,
 
     .. math::
 
-        \pi^\delta = (1 - \delta) \pi + \delta \, a \otimes b, \qquad
-        c_{ij} = -\varepsilon \log \frac{\pi^\delta_{ij}}{a_i b_j}.
+        \pi_t = (1 - t) \pi + t \, a \otimes b, \qquad
+        c_{ij} = -\varepsilon \log \frac{(\pi_t)_{ij}}{a_i b_j}.
 
-    Then ``sinkhorn(c, a, b, epsilon=epsilon).plan`` is :math:`\pi^\delta`, and
-    :math:`W_1(\pi^\delta, \pi) = \delta \, W_1(\pi, a \otimes b)`.
+    Then ``sinkhorn(c, a, b, epsilon=epsilon).plan`` is :math:`\pi_t`, and
+    :math:`W_1(\pi_t, \pi) = t \, W_1(\pi, a \otimes b)`.
 
     Parameters
     ----------
