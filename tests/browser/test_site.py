@@ -28,6 +28,19 @@ SPILLS = """() => {
     .map((e) => e.outerHTML.slice(0, 200));
 }"""
 
+# For each formula with punctuation after it, at many widths of the text: did a line end between?
+STRANDED = """(article) => [300, 350, 400, 450, 500, 550, 600, 650].flatMap((width) => {
+  article.style.width = `${width}px`;
+  return [...article.querySelectorAll("span.math")]
+    .filter((formula) => /^[,.;:]/.test(formula.nextSibling?.data ?? ""))
+    .map((formula) => {
+      const mark = new Range();
+      mark.setStart(formula.nextSibling, 0);
+      mark.setEnd(formula.nextSibling, 1);
+      return mark.getBoundingClientRect().left < formula.getBoundingClientRect().right - 3;
+    });
+})"""
+
 
 def drawing(figure):
     expect(figure).to_have_attribute("aria-busy", "false")
@@ -79,6 +92,20 @@ def test_page_fits_a_phone_and_its_contents_open(site, visit, name):
     expect(link).not_to_be_in_viewport()
     page.locator("button.primary-toggle:visible").click()
     expect(link).to_be_in_viewport()
+
+
+def test_code_fits_a_laptop_without_scrolling(site, visit):
+    page = settle(visit(f"{site}/book/kernel/02-one-head.html"))
+    unfold_solutions(page)
+    boxes = page.locator(".cell:not(.tag_hide-input) .cell_input pre")
+    excess = boxes.evaluate_all("(all) => all.map((e) => e.scrollWidth - e.clientWidth)")
+    assert len(excess) > 10 and max(excess) <= 0
+
+
+def test_no_line_starts_with_the_comma_after_a_formula(site, visit):
+    page = settle(visit(f"{site}/book/transport/13-nearly-sinkhorn.html"))
+    stranded = page.locator("article.bd-article").evaluate(STRANDED)
+    assert len(stranded) > 500 and not any(stranded)
 
 
 def test_the_site_and_its_downloads_hold_no_answer_to_an_assignment(built_book):
