@@ -12,7 +12,8 @@ from sphinx.util.nodes import make_refnode
 
 from nwlib.publish._claims import reading_order, statements_of
 
-# For each paragraph of a page: its section's anchor, its text, and the part of that in italics.
+# For each paragraph or title of a page: its section's anchor, its text, and the part of that which
+# introduces terms. Those are in italics, or in the title of a definition.
 Paragraphs = list[tuple[str, str, str]]
 
 
@@ -42,12 +43,14 @@ def _collect(app: Sphinx, tree: nodes.document) -> None:
 
 
 def _paragraphs(tree: nodes.document) -> Iterator[tuple[str, str, str]]:
-    for paragraph in tree.findall(nodes.paragraph):
+    for paragraph in tree.findall(lambda node: isinstance(node, nodes.paragraph | nodes.title)):
         section = paragraph.parent
         while section is not None and not _has_heading(section):
             section = section.parent
-        italics = " | ".join(node.astext() for node in paragraph.findall(nodes.emphasis))
-        yield section["ids"][0] if section is not None else "", paragraph.astext(), italics
+        new = " | ".join(node.astext() for node in paragraph.findall(nodes.emphasis))
+        if isinstance(paragraph, nodes.title) and paragraph.parent.get("realtype") == "definition":
+            new = paragraph.astext()
+        yield section["ids"][0] if section is not None else "", paragraph.astext(), new
 
 
 def _has_heading(node: nodes.Element) -> bool:
@@ -57,7 +60,7 @@ def _has_heading(node: nodes.Element) -> bool:
 
 def _write_index(app: Sphinx, tree: nodes.document, here: str) -> None:
     for placeholder in list(tree.findall(IndexNode)):
-        entries = sorted(_entries(app, here), key=lambda entry: entry.astext().casefold())
+        entries = sorted(_entries(app, here), key=lambda entry: entry[0].astext().casefold())
         sections = []
         for letter, group in groupby(entries, key=lambda entry: entry.astext()[0].upper()):
             section = nodes.section(ids=[f"index-{ord(letter)}"], classes=["nw-index"])
@@ -78,11 +81,12 @@ def _entries(app: Sphinx, here: str) -> Iterator[nodes.paragraph]:
 
     terms = (term for kind, term in env.domaindata["std"]["objects"] if kind == "term")
     for term in terms:
-        pattern = re.compile(rf"\b{re.escape(term)}(e?s)?\b", re.IGNORECASE)
+        plural = re.sub(r"ix$", "ices", re.sub(r"y$", "ies", term))
+        pattern = re.compile(rf"\b({re.escape(term)}(e?s)?|{re.escape(plural)})\b", re.IGNORECASE)
         entry = nodes.paragraph(text=term)
         for name in pages:
             paragraphs = _prose(env)[name]
-            defining = [anchor for anchor, _, italics in paragraphs if pattern.search(italics)]
+            defining = [anchor for anchor, _, new in paragraphs if pattern.search(new)]
             using = [anchor for anchor, text, _ in paragraphs if pattern.search(text)]
             if defining:
                 entry += [nodes.Text(", "), nodes.strong("", "", link(name, defining[0]))]
