@@ -133,8 +133,8 @@ class Scaling:
         while True:
             step = length * direction
             z = times(self.kernel, self.b * (self.v + step).exp())
-            gain = (self.b * step).sum(dim=1) - (self.a * (z / self.z).log()).sum(dim=1)
-            poor = gain[:, None] < 0.1 * length * slope - 1e-14  # the last term allows for rounding
+            gain = dot(self.b, step) - dot(self.a, (z / self.z).log())
+            poor = gain < 0.1 * length * slope - 1e-14  # the last term allows for rounding
             if not (poor & (length > 1e-9)).any():
                 self._move_to(self.v + step, z)
                 return length

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from nwlib._arguments import as_number, require_shape
 from nwlib._inputs import CPU, ArrayLike, Placement, deliver, read
+from nwlib.transport._hessian import dot
 from nwlib.transport._result import SinkhornResult
 
 GENTLE = 12
@@ -52,7 +53,7 @@ class Problem:
         def unflatten(tensor: Tensor) -> Tensor:
             return tensor.reshape(self.batch_shape + tensor.shape[1:])
 
-        shift = (self.a * f).sum(dim=1, keepdim=True)
+        shift = dot(self.a, f)
         f, g = f - shift, g + shift
         if self.total is not None:
             plan = plan * self.total[:, None, None]
