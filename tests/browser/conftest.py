@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import threading
 from functools import partial
 from http.server import ThreadingHTTPServer
@@ -17,7 +18,8 @@ from tests.books import ROOT, run
 
 @pytest.fixture(scope="session")
 def chromium():
-    if (path := find_chromium()) is None:
+    # The whole browser spends a second on the toolbar of each window, though nobody sees it.
+    if (path := shutil.which("chromium-headless-shell") or find_chromium()) is None:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("The browser tests need Chromium, Chrome or Edge.")
     return path
