@@ -9,7 +9,7 @@ from nwlib.course._marking.entering import enter_sheets
 from nwlib.course._marking.reports import write_reports
 from nwlib.course._marking.results import collect_results
 from nwlib.course._marking.site_sheets import find_column
-from nwlib.course._storage.coursework import Coursework, open_coursework
+from nwlib.course._storage.coursework import Coursework, try_coursework
 from nwlib.course._storage.settings import Settings, save_settings
 from nwlib.course._storage.spreadsheets import format_number
 from nwlib.course.errors import CourseError
@@ -29,7 +29,7 @@ def settle(
     days_late: Sequence[str] = (),
 ) -> None:
     """No notebook is run. If any value is refused, none is stored."""
-    with open_coursework(folder, name, say, roster=roster) as work:
+    with try_coursework(folder, name, say, roster=roster) as (work, keep_roster):
         enter_sheets(work)
         settings = work.settings
         for pair in matches:
@@ -49,6 +49,7 @@ def settle(
             settings.column = column
             if column and work.roster.sheets:
                 find_column(work)
+        keep_roster()
         save_settings(work.course, name, settings)
         _describe(settings, say)
         if work.records:

@@ -208,10 +208,14 @@ def test_gradescopes_time_is_universal_and_a_group_shares_an_extension(desk):
 )
 def test_a_bad_setting_is_named_and_none_is_stored(options, message, desk):
     desk.take({"s001.ipynb": 4}, PLAIN)
-    before = (desk.course / "settings/hw1.json").read_bytes()
+    stored = [desk.course / "roster.csv", *desk.course.glob("settings/*")]
+    before = [path.read_bytes() for path in stored]
+    good = {"matches": ["s001=s002"], "roster": desk.roster(PLAIN.replace("Alpha", "Omega"))}
     with pytest.raises(CourseError, match=message):
-        desk.set(**{"matches": ["s001=s002"]} | options)
-    assert (desk.course / "settings/hw1.json").read_bytes() == before
+        desk.set(**good | options)
+    assert [path.read_bytes() for path in stored] == before
+    desk.set(**good)
+    assert all(path.read_bytes() not in before for path in stored)
 
 
 def test_the_terms_gradebook_tells_missing_from_pending(desk, second):

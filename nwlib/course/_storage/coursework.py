@@ -53,33 +53,50 @@ def open_coursework(
     folder: Path, name: str, say: Callable[[str], None], *, roster: Path | None = None
 ) -> Iterator[Coursework]:
     """A roster that is given is kept in the course, for later runs and other assignments."""
+    with try_coursework(folder, name, say, roster=roster) as (work, keep_roster):
+        keep_roster()
+        yield work
+
+
+@contextmanager
+def try_coursework(
+    folder: Path, name: str, say: Callable[[str], None], *, roster: Path | None
+) -> Iterator[tuple[Coursework, Callable[[], None]]]:
+    """Like `open_coursework`, but the roster is kept only when the function is called."""
     with open_course(folder, say) as course:
         assignment = load_assignment(course.root / "source", name)
         settings = load_settings(course, name)
-        students = _open_roster(course, name, settings, roster)
+        students, keep_roster = _open_roster(course, name, settings, roster)
         with open_gradebook(course, assignment) as gradebook:
             records = load_records(course, name)
-            yield Coursework(course, assignment, gradebook, students, records, settings)
+            yield (
+                Coursework(course, assignment, gradebook, students, records, settings),
+                keep_roster,
+            )
 
 
-def _open_roster(course: Course, name: str, settings: Settings, given: Path | None) -> Roster:
+def _open_roster(
+    course: Course, name: str, settings: Settings, given: Path | None
+) -> tuple[Roster, Callable[[], None]]:
     """Groups and Moodle's numbers change between assignments, so each keeps a copy of its own."""
     kept, own = course.root / "roster.csv", course.root / "settings" / f"{name}.roster.csv"
     if not (given or kept.exists()):
-        return Roster()
+        return Roster(), lambda: None
     students = read_roster(given or kept, course.say)
     data = (given or kept).read_bytes()
-    if given:
-        course.write_keeping_edits(kept, data)
-    version = course.written.get(kept.name, "")
-    if not given and own.exists() and settings.roster != version:
-        return students.with_earlier(read_roster(own, lambda _: None))
+    if not given and own.exists() and settings.roster != course.written.get(kept.name, ""):
+        return students.with_earlier(read_roster(own, lambda _: None)), lambda: None
     if own.exists() and own.read_bytes() != data:
         _follow_new_ids(settings, read_roster(own, lambda _: None), students)
-    settings.roster = version
-    save_settings(course, name, settings)
-    write_file(own, data)
-    return students
+
+    def keep() -> None:
+        if given:
+            course.write_keeping_edits(kept, data)
+        settings.roster = course.written.get(kept.name, "")
+        save_settings(course, name, settings)
+        write_file(own, data)
+
+    return students, keep
 
 
 def _follow_new_ids(settings: Settings, earlier: Roster, roster: Roster) -> None:
