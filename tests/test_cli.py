@@ -29,6 +29,12 @@ def test_help_does_not_import_torch():
     assert "torch" not in output
 
 
+@pytest.mark.parametrize("module", ["publish.extension", "publish.workbook", "notebook"])
+def test_the_tools_of_the_site_do_not_wait_for_torch(module):
+    script = f"import sys, nwlib.{module}; print('torch' in sys.modules)"
+    assert run("-c", script) == (0, "False\n")
+
+
 def test_init_adds_what_is_missing_and_overwrites_nothing(tmp_path):
     folder = tmp_path / "my book"
     assert nwlib("init", folder)[0] == 0

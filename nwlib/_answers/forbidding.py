@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from torch.overrides import TorchFunctionMode
-
 from nwlib._answers.errors import WrongAnswer
 
 _OWN = "nwlib._answers."  # the comparisons, which a test may call inside the block
@@ -39,6 +37,8 @@ def forbid(*modules: str, functions: Sequence[str] = ()) -> Iterator[None]:
     ...     print(error)
     Your answer calls statistics.mean. This question asks you to write it yourself.
     """
+    from torch.overrides import TorchFunctionMode
+
     if isinstance(functions, str):
         raise TypeError(f"functions must be a list of names. Write functions=[{functions!r}].")
     prefixes = tuple(f"{module}." for module in modules)

@@ -1,13 +1,16 @@
 """Compare numbers, in whatever container they come."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from nwlib._answers.errors import WrongAnswer, require_attempt
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def as_numbers(
@@ -29,6 +32,8 @@ def as_numbers(
     >>> as_numbers([torch.tensor(1), 0.5], shape=[None])
     tensor([1.0000, 0.5000], dtype=torch.float64)
     """
+    import torch
+
     require_attempt(answer, what)
     if answer is None:
         raise WrongAnswer(f"{what} is None. Is a `return` missing?")

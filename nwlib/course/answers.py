@@ -4,6 +4,8 @@ A wrong answer raises :class:`WrongAnswer`, an ``AssertionError`` whose message 
 student. A notebook shows that message with no traceback.
 """
 
+import torch  # noqa: F401 - at once, so that the grader imports it once for a whole class
+
 from nwlib._answers.errors import WrongAnswer
 from nwlib._answers.forbidding import forbid
 from nwlib._answers.formulas import assert_equivalent
