@@ -1,4 +1,9 @@
+import gc
+
 collect_ignore = ["left_out"]
+
+# The libraries and thousands of collected tests stay in use, so look for garbage less often.
+gc.set_threshold(50_000)
 
 
 def pytest_addoption(parser):

@@ -3,8 +3,6 @@
 import os
 import re
 
-from playwright.sync_api import expect
-
 WHOLE_BOOK = os.environ.get("NWLIB_WHOLE_BOOK") == "1"
 """Set by `make test-whole-book`, for the tests that otherwise take a sample."""
 
@@ -31,9 +29,19 @@ def let_it_finish(page):
 
 
 def drawing(figure):
-    expect(figure).to_have_attribute("aria-busy", "false")
+    """What a figure shows, once it has been drawn. It takes a locator or a handle."""
+    html = figure.evaluate(
+        """async (figure) => {
+          const deadline = performance.now() + 5000;
+          while (figure.getAttribute("aria-busy") !== "false") {
+            if (performance.now() > deadline) throw new Error("The figure is not drawn.");
+            await new Promise((resume) => setTimeout(resume, 10));
+          }
+          return figure.querySelector(".nw-panels").innerHTML;
+        }"""
+    )
     unseen = r'(clip|gradient_)\d+| role="[\w-]+"'  # Vega's ids and roles depend on earlier frames
-    return re.sub(unseen, "", figure.locator(".nw-panels").inner_html())
+    return re.sub(unseen, "", html)
 
 
 def unfold_solutions(page):

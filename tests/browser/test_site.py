@@ -52,10 +52,11 @@ STRANDED = """(article) => [300, 350, 400, 450, 500, 550, 600, 650].flatMap((wid
 
 
 def move_every_control(page):
-    for figure in page.locator(".nw-figure").all():
-        for panel in figure.locator(".nw-panel").all():
-            assert panel.locator(".role-mark > *").count() > 0
-        for control in figure.locator("input, select").all():
+    # Handles, because a locator would search the whole page again at each step.
+    for figure in page.query_selector_all(".nw-figure"):
+        for panel in figure.query_selector_all(".nw-panel"):
+            assert panel.query_selector(".role-mark > *")
+        for control in figure.query_selector_all("input, select"):
             start, before = control.input_value(), drawing(figure)
             key, back = ("ArrowDown", "ArrowUp")
             if control.get_attribute("type") == "range":
@@ -63,7 +64,7 @@ def move_every_control(page):
             if start != "0":
                 key, back = back, key
             control.press(key)
-            assert drawing(figure) != before, control.locator("..").inner_text()
+            assert drawing(figure) != before, control.evaluate("e => e.parentNode.innerText")
             control.press(back)
             assert drawing(figure) == before
             if control.get_attribute("type") == "range":
