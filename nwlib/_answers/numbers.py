@@ -29,6 +29,7 @@ def as_numbers(
 
     Examples
     --------
+    >>> import torch
     >>> as_numbers([torch.tensor(1), 0.5], shape=[None])
     tensor([1.0000, 0.5000], dtype=torch.float64)
     """
