@@ -20,7 +20,12 @@ from nwlib._autodiff.transforms import inside_torch_func, transforms_of
 from nwlib._inputs.batches import broadcast
 from nwlib.attention._fast.blocks import BlockSum
 from nwlib.attention._fast.compiled import compiled_means
-from nwlib.attention._fast.fused import fused_gradient_is_accurate, fused_means, has_fused_kernel
+from nwlib.attention._fast.fused import (
+    aligned,
+    fused_gradient_is_accurate,
+    fused_means,
+    has_fused_kernel,
+)
 from nwlib.attention._fast.nan_guard import Tokens
 from nwlib.attention._fast.weights import block_of_weights
 
@@ -40,7 +45,7 @@ def all_weights(tokens: Tokens, scale: float) -> Tensor:
 
 def weighted_means(tokens: Tokens, scale: float, dropout: float = 0) -> Tensor:
     """Return ``[..., queries, d_v]``. The row of a query that sees no key is to be discarded."""
-    q, k, _, _, _, mass_change = arguments = _arguments(tokens)
+    q, k, v, _, _, mass_change = arguments = _arguments(tokens)
     batch = broadcast(*[tensor.shape[:-2] for tensor in arguments if tensor is not None])
     queries, row_size = q.shape[-2], math.prod(batch) * k.shape[-2]
     compiling = torch.compiler.is_compiling()
@@ -50,7 +55,8 @@ def weighted_means(tokens: Tokens, scale: float, dropout: float = 0) -> Tensor:
     if queries * row_size == 0:
         return block(0, queries, *arguments)
     transforms = transforms_of(*arguments)
-    fused = has_fused_kernel(q) and not (transforms.mapped or transforms.forward or dropout)
+    is_ordinary = not (transforms.mapped or transforms.forward or dropout)
+    fused = is_ordinary and has_fused_kernel(q, v, batch)
     if fused and not transforms.backward:
         return fused_means(tokens, scale)
     if fused and compiling and mass_change is None:  # a compiled graph has no second derivative
@@ -130,4 +136,5 @@ class _BlockDerivatives(torch.autograd.Function):
         if torch.is_grad_enabled() or not fused_gradient_is_accurate(q, k, ctx.scale):
             return None, None, None, *ctx.by_blocks.gradients(arguments, wanted, cotangent)
         only_mass = [False] * (len(wanted) - 1) + [wanted[-1]]
-        return cotangent, None, None, *ctx.by_blocks.gradients(arguments, only_mass, cotangent)
+        of_mass = ctx.by_blocks.gradients(arguments, only_mass, cotangent)
+        return aligned(cotangent), None, None, *of_mass

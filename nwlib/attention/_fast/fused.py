@@ -19,11 +19,27 @@ from nwlib.attention._fast.products import without_autocast
 from nwlib.attention._fast.weights import logit_bias
 
 LARGEST_SCORE = 1024
+LARGEST_GPU_BATCH = 2**16 - 1  # along each of the kernel's two batch axes: CUDA's limit on a grid
 
 
-def has_fused_kernel(q: Tensor) -> bool:
-    """Whether torch has a fused kernel for the dtype of `q` on its device."""
-    return q.is_cpu or q.dtype != torch.float64
+def has_fused_kernel(q: Tensor, v: Tensor, batch: tuple[int, ...]) -> bool:
+    """Whether torch has a fused kernel for these tokens that is right on their device."""
+    if q.is_cpu:
+        return True
+    fits = max([math.prod(batch[:-1]), *batch[-1:]]) <= LARGEST_GPU_BATCH
+    # CUDA's kernel takes 32 or 64 queries at a time. If the last is alone and the batch shares its
+    # values, the kernel takes a short cut that reads the wrong row of the mask (torch 2.13).
+    takes_short_cut = v.shape[:-2] != batch and q.shape[-2] % 32 == 1
+    return q.dtype != torch.float64 and fits and not takes_short_cut
+
+
+def aligned(tokens: Tensor) -> Tensor:
+    """Copy a view whose rows CUDA's kernel cannot read, since it takes four numbers at a time."""
+    if tokens.is_cpu or torch.compiler.is_compiling():  # compiled code makes its own copies
+        return tokens
+    if any(step % 4 for step in (tokens.storage_offset(), *tokens.stride()[:-1])):
+        return tokens.clone(memory_format=torch.contiguous_format)
+    return tokens
 
 
 def fused_gradient_is_accurate(q: Tensor, k: Tensor, scale: float) -> Tensor:
@@ -81,6 +97,7 @@ def _pad_and_expand(tokens: Tensor, batch: tuple[int, ...], width: int) -> Tenso
         tokens = pad(tokens, (0, width - tokens.shape[-1]))
     if tokens.stride(-1) != 1:
         tokens = tokens.clone(memory_format=torch.contiguous_format)
+    tokens = aligned(tokens)
     return tokens if tokens.shape[:-2] == batch else tokens.expand(*batch, -1, -1)
 
 
